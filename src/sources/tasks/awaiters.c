@@ -87,12 +87,6 @@ static uint64_t witness_attribute(struct python_objects *objects, witness_list *
     return python_witness(objects, witnesses, python_attribute_slot(objects, object, name));
 }
 
-static uint64_t witness_item(struct python_objects *objects, witness_list *witnesses,
-                             uint64_t sequence, uint64_t position)
-{
-    return python_witness(objects, witnesses, python_item_slot(objects, sequence, position));
-}
-
 /* 0 if it has none. */
 static uint64_t goal_of_callback(struct asyncio *asyncio, struct python_objects *objects,
                                  witness_list *witnesses, uint64_t callback)
@@ -105,20 +99,23 @@ static uint64_t goal_of_callback(struct asyncio *asyncio, struct python_objects 
         callback = python_witness(objects, witnesses, callback + objects->header);
     }
     if (kind == KIND_PARTIAL)
-        argument = witness_item(objects, witnesses, argument, 0);
+        argument = python_witness_item(objects, witnesses, argument, 0);
     if (python_kind_of(objects, callback) != KIND_FUNCTION)
         return 0;
     uint64_t code_slot = python_code_slot(objects, callback);
     struct match match = match_of(asyncio, objects, python_witness(objects, witnesses, code_slot));
     if (!match.rule || match.rule->form == WAITS_ON_VARIABLE)
         return 0;
-    if (match.rule->form == IN_FIRST_ARGUMENT)
-        return match.rule->name ? witness_attribute(objects, witnesses, argument, match.rule->name)
-                                : argument;
+    if (match.rule->form == IN_FIRST_ARGUMENT && !match.rule->name)
+        return argument;
+    if (match.rule->form == IN_FIRST_ARGUMENT) {
+        python_witness_attributes(objects, witnesses, argument);
+        return witness_attribute(objects, witnesses, argument, match.rule->name);
+    }
     /* The defaults come between the code and the closure, and up to 3.9 the globals too. */
     uint64_t closure =
         python_witness(objects, witnesses, code_slot + (objects->minor >= 10 ? 3 : 4) * WORD);
-    uint64_t cell = witness_item(objects, witnesses, closure, match.position);
+    uint64_t cell = python_witness_item(objects, witnesses, closure, match.position);
     return cell ? python_witness(objects, witnesses, cell + objects->header) : 0;
 }
 
@@ -136,11 +133,14 @@ static void add_goals_of(struct asyncio *asyncio, struct python_objects *objects
         list = witness_attribute(objects, witnesses, future, "_callbacks");
     }
     uint64_t count = list ? python_witness(objects, witnesses, list + objects->header) : 0;
+    /* Only now, since the sentinels come first. */
+    if (!future_is_native(objects, future))
+        python_witness_attributes(objects, witnesses, future);
     for (uint64_t i = 0; i <= min_u64(count, CALLBACKS_MAX); i++) {
         /* Each is in a pair with its context. */
         if (i)
-            callback =
-                witness_item(objects, witnesses, witness_item(objects, witnesses, list, i - 1), 0);
+            callback = python_witness_item(objects, witnesses,
+                                           python_witness_item(objects, witnesses, list, i - 1), 0);
         uint64_t goal = callback ? goal_of_callback(asyncio, objects, witnesses, callback) : 0;
         if (goal && task->goals.count < GOALS_MAX)
             vector_push(&task->goals, goal);

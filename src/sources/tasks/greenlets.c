@@ -172,12 +172,13 @@ void greenlets_read(struct task_reader *reader, struct task *task)
         return;
     task->thread_state = thread_with_stack(objects, is_main ? stack : stop);
     size_t first_of_name = witnesses->count;
+    python_witness_attributes(objects, witnesses, task->address);
     /* gevent's have a name once it is given or asked for. */
     task_read_name(reader, task, python_attribute_slot(objects, task->address, "name"));
     if (!task->name.size)
         name_by_type(objects, task);
     if (top) {
-        uint64_t frame = python_frame_of_object(objects, top);
+        uint64_t frame = python_frame_of_object(objects, top, witnesses);
         task->wait = WAIT_AWAIT;
         if (frame && python_read_callers(objects, frame, 0, &task->frames, witnesses))
             task->state = TASK_SUSPENDED;

@@ -36,21 +36,23 @@ uint64_t python_length(struct python_objects *objects, uint64_t container)
     }
 }
 
-uint64_t python_item_slot(struct python_objects *objects, uint64_t sequence, uint64_t position)
+uint64_t python_witness_item(struct python_objects *objects, witness_list *witnesses,
+                             uint64_t sequence, uint64_t position)
 {
     enum python_kind kind = python_kind_of(objects, sequence);
     uint64_t items = sequence + objects->header + WORD;
     if ((kind != KIND_LIST && kind != KIND_TUPLE) || position >= python_length(objects, sequence))
         return 0;
     if (kind == KIND_LIST)
-        return python_word(objects, items) + position * WORD;
-    /* From 3.14 a tuple keeps its hash. */
-    return items + (position + (objects->minor >= 14)) * WORD;
+        items = python_witness(objects, witnesses, items);
+    else if (objects->minor >= 14)
+        items += WORD; /* past its hash */
+    return python_witness(objects, witnesses, items + position * WORD);
 }
 
 uint64_t python_item(struct python_objects *objects, uint64_t sequence, uint64_t position)
 {
-    return python_word(objects, python_item_slot(objects, sequence, position));
+    return python_witness_item(objects, NULL, sequence, position);
 }
 
 struct python_set_table python_set_table(struct python_objects *objects, uint64_t set)
@@ -113,34 +115,44 @@ static struct table table_of_keys(struct python_objects *objects, uint64_t keys,
     return table;
 }
 
-static struct table table_of_dict(struct python_objects *objects, uint64_t dict)
+static struct table table_of_dict(struct python_objects *objects, witness_list *witnesses,
+                                  uint64_t dict)
 {
     if (python_kind_of(objects, dict) != KIND_DICT)
         return (struct table){0};
     /* The length and a tag of 64 bits come first. */
     uint64_t keys = dict + (objects->header + WORD + 7) / 8 * 8 + 8;
-    return table_of_keys(objects, python_word(objects, keys), python_word(objects, keys + WORD));
+    return table_of_keys(objects, python_witness(objects, witnesses, keys),
+                         python_witness(objects, witnesses, keys + WORD));
 }
 
 /* From 3.11 most instances have pointers before their header instead of a dict in them. */
-static struct table table_of_instance(struct python_objects *objects, uint64_t object)
+static struct table table_of_instance(struct python_objects *objects, witness_list *witnesses,
+                                      uint64_t object)
 {
     const struct python_type *type = python_type_of(objects, object);
-    if (objects->minor < 11 || !(type->flags & FLAG_MANAGED_DICT))
-        return table_of_dict(
-            objects,
-            type->dict_offset > 0 ? python_word(objects, object + (uint64_t)type->dict_offset) : 0);
+    if (objects->minor < 11 || !(type->flags & FLAG_MANAGED_DICT)) {
+        uint64_t slot = type->dict_offset > 0 ? object + (uint64_t)type->dict_offset : 0;
+        return table_of_dict(objects, witnesses, python_witness(objects, witnesses, slot));
+    }
     bool has_collector_links = objects->header == 2 * WORD;
-    uint64_t dict = python_word(objects, object - (has_collector_links ? 3 : 1) * WORD);
+    uint64_t dict =
+        python_witness(objects, witnesses, object - (has_collector_links ? 3 : 1) * WORD);
     uint64_t values = 0;
     if (objects->minor == 11)
-        values = python_word(objects, object - 4 * WORD);
+        values = python_witness(objects, witnesses, object - 4 * WORD);
     else if (objects->minor == 12)
         values = dict & 1 ? dict + 1 : 0;
     else if (!dict && (type->flags & FLAG_INLINE_VALUES))
         values = object + type->basic_size;
     return values ? table_of_keys(objects, python_word(objects, type->shared_keys), values)
-                  : table_of_dict(objects, dict);
+                  : table_of_dict(objects, witnesses, dict);
+}
+
+void python_witness_attributes(struct python_objects *objects, witness_list *witnesses,
+                               uint64_t object)
+{
+    table_of_instance(objects, witnesses, object);
 }
 
 static struct python_item item_at(struct python_objects *objects, const struct table *table,
@@ -154,7 +166,7 @@ static struct python_item item_at(struct python_objects *objects, const struct t
 void python_dict_items(struct python_objects *objects, uint64_t dict, size_t limit,
                        python_item_list *items)
 {
-    struct table table = table_of_dict(objects, dict);
+    struct table table = table_of_dict(objects, NULL, dict);
     for (uint64_t i = 0; i < table.count && limit; i++) {
         struct python_item item = item_at(objects, &table, i);
         if (item.key && item.value) {
@@ -176,7 +188,7 @@ static uint64_t find_slot(struct python_objects *objects, struct table table, co
 
 uint64_t python_dict_get(struct python_objects *objects, uint64_t dict, const char *key)
 {
-    return python_word(objects, find_slot(objects, table_of_dict(objects, dict), key));
+    return python_word(objects, find_slot(objects, table_of_dict(objects, NULL, dict), key));
 }
 
 /* 0 if there is none. A PyMemberDef has five words, of which a name, a type and an offset. */
@@ -196,7 +208,7 @@ static uint64_t member_offset(struct python_objects *objects, uint64_t members, 
 
 uint64_t python_attribute_slot(struct python_objects *objects, uint64_t object, const char *name)
 {
-    uint64_t slot = find_slot(objects, table_of_instance(objects, object), name);
+    uint64_t slot = find_slot(objects, table_of_instance(objects, NULL, object), name);
     const struct python_type *type = python_type_of(objects, object);
     for (int i = 0; !slot && type->address && i < BASES_MAX; i++) {
         uint64_t offset = member_offset(objects, type->members, name);

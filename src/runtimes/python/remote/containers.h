@@ -17,8 +17,10 @@ typedef VECTOR(struct python_item) python_item_list;
 /* Of a tuple, a list, a set or a dict. 0 for anything else. */
 uint64_t python_length(struct python_objects *objects, uint64_t container);
 /* Of a tuple or a list. 0 if it has no such item. */
-uint64_t python_item_slot(struct python_objects *objects, uint64_t sequence, uint64_t position);
 uint64_t python_item(struct python_objects *objects, uint64_t sequence, uint64_t position);
+/* The same, as python_witness() reads. */
+uint64_t python_witness_item(struct python_objects *objects, witness_list *witnesses,
+                             uint64_t sequence, uint64_t position);
 /* Appends at most `limit` items of a tuple, a list or a set. */
 void python_items(struct python_objects *objects, uint64_t container, size_t limit,
                   address_list *items);
@@ -47,6 +49,9 @@ uint64_t python_dict_get(struct python_objects *objects, uint64_t dict, const ch
  */
 uint64_t python_attribute_slot(struct python_objects *objects, uint64_t object, const char *name);
 uint64_t python_attribute(struct python_objects *objects, uint64_t object, const char *name);
+/* Lists the pointers that lead from an object to the slots of all its attributes. */
+void python_witness_attributes(struct python_objects *objects, witness_list *witnesses,
+                               uint64_t object);
 
 /* The main interpreter's sys.modules, or 0 while it starts. */
 uint64_t python_modules(struct python_objects *objects);

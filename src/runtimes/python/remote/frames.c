@@ -16,16 +16,6 @@ enum {
     RESUME_AFTER_DELEGATION = 2,
 };
 
-uint64_t python_witness(struct python_objects *objects, witness_list *witnesses, uint64_t address)
-{
-    uintptr_t value;
-    if (address % WORD || !page_cache_read(&objects->memory, &value, sizeof value, address))
-        return 0;
-    if (witnesses)
-        vector_push(witnesses, (struct witness){.address = address, .value = value});
-    return value;
-}
-
 /* The bytes from an address to the end of its word. */
 static uint64_t witness_part(struct python_objects *objects, witness_list *witnesses,
                              uint64_t address)
@@ -41,11 +31,14 @@ uint64_t python_frame_variables(const struct python_objects *objects, uint64_t f
     return frame + (layout->frame_owner / WORD + 1) * WORD;
 }
 
-uint64_t python_frame_of_object(struct python_objects *objects, uint64_t object)
+uint64_t python_frame_of_object(struct python_objects *objects, uint64_t object,
+                                witness_list *witnesses)
 {
     if (python_kind_of(objects, object) != KIND_FRAME)
         return 0;
-    return objects->minor <= 10 ? object : python_word(objects, object + objects->header + WORD);
+    return objects->minor <= 10
+               ? object
+               : python_witness(objects, witnesses, object + objects->header + WORD);
 }
 
 uint64_t python_thread_top_slot(struct python_objects *objects, uint64_t state)
@@ -180,9 +173,10 @@ static bool is_wrapper(const struct python_type *type)
 
 /* Cython's and Nuitka's name their code. Gives the slot of what it awaits, or 0. */
 static uint64_t read_compiled(struct python_objects *objects, uint64_t object,
-                              python_frame_list *frames)
+                              python_frame_list *frames, witness_list *witnesses)
 {
-    uint64_t code = python_attribute(objects, object, "cr_code");
+    uint64_t code =
+        python_witness(objects, witnesses, python_attribute_slot(objects, object, "cr_code"));
     if (python_kind_of(objects, code) != KIND_CODE)
         return 0;
     vector_push(frames, (struct python_frame){.code = code, .entry.kind = PYTHON_COMPILED_FRAME});
@@ -213,7 +207,7 @@ enum coroutine_state python_read_coroutine(struct python_objects *objects, uint6
         } else if (is_wrapper(type)) {
             slot = coroutine + objects->header;
         } else if (ends_with(type->name, "coroutine")) {
-            slot = read_compiled(objects, coroutine, frames);
+            slot = read_compiled(objects, coroutine, frames, witnesses);
         }
         coroutine = python_untagged(python_witness(objects, witnesses, slot));
     }

@@ -1,7 +1,6 @@
 /* Reads the frames of another process one by one: those of threads and of suspended coroutines. */
 #pragma once
 
-#include "process/memory_watch.h"
 #include "runtimes/python/codes.h"
 #include "runtimes/python/remote/objects.h"
 
@@ -13,9 +12,6 @@ struct python_frame {
 
 typedef VECTOR(struct python_frame) python_frame_list;
 
-/* Reads a word, and lists it as a witness. `witnesses` may be NULL. */
-uint64_t python_witness(struct python_objects *objects, witness_list *witnesses, uint64_t address);
-
 /* The object in a word of a frame, which from 3.14 has tags. */
 static inline uint64_t python_untagged(uint64_t word)
 {
@@ -25,7 +21,8 @@ static inline uint64_t python_untagged(uint64_t word)
 /* Where a frame's variables begin. Its value stack follows them. */
 uint64_t python_frame_variables(const struct python_objects *objects, uint64_t frame);
 /* The frame that a frame object stands for. */
-uint64_t python_frame_of_object(struct python_objects *objects, uint64_t object);
+uint64_t python_frame_of_object(struct python_objects *objects, uint64_t object,
+                                witness_list *witnesses);
 /* Where a thread state points to its innermost frame. */
 uint64_t python_thread_top_slot(struct python_objects *objects, uint64_t state);
 

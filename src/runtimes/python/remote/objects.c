@@ -91,6 +91,16 @@ ABI_INLINE bool host_read(void *host, void *copy, uint32_t size, uint64_t addres
     return page_cache_read(&((struct python_objects *)host)->memory, copy, size, address);
 }
 
+uint64_t python_witness(struct python_objects *objects, witness_list *witnesses, uint64_t address)
+{
+    uintptr_t value;
+    if (address % WORD || !page_cache_read(&objects->memory, &value, sizeof value, address))
+        return 0;
+    if (witnesses)
+        vector_push(witnesses, (struct witness){.address = address, .value = value});
+    return value;
+}
+
 uint64_t python_number(struct python_objects *objects, uint64_t address, size_t size)
 {
     uint64_t number = 0;

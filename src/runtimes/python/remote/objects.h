@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "process/memory_watch.h"
 #include "process/page_cache.h"
 #include "runtimes/python/interpreter.h"
 
@@ -39,6 +40,11 @@ void python_objects_refresh(struct python_objects *objects);
 uint64_t python_word(struct python_objects *objects, uint64_t address);
 /* The same for an unsigned number of up to 8 bytes. */
 uint64_t python_number(struct python_objects *objects, uint64_t address, size_t size);
+/*
+ * Reads a word, and lists it as a witness unless `witnesses` is NULL. Freed memory keeps most of
+ * its words, so each pointer on the way to one has to be a witness too.
+ */
+uint64_t python_witness(struct python_objects *objects, witness_list *witnesses, uint64_t address);
 
 /* The built-in type whose layout an object has. An instance of a subclass has that of its base. */
 enum python_kind {
