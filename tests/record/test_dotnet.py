@@ -16,7 +16,7 @@ from support.compiler import need_command
 from support.dotnet import await_listing, follower_of, need_dotnet
 from support.privileges import need_sampler, samplers
 from support.processes import TIMEOUT, wait_until
-from support.recorded import Recorded, is_gap, is_kernel
+from support.recorded import Recorded, gaps_in, is_gap, is_kernel
 
 # With this, methods are optimized at once, and small ones have no frame.
 OPTIMIZED = {"DOTNET_TieredCompilation": 0}
@@ -129,7 +129,7 @@ def test_a_method_that_was_replaced_on_the_stack_keeps_its_callers_to_its_end(re
     command = (need_dotnet(9), scenes, "replacing", 1)
     stacks = record(*command, flags=("-F", 10_000), env=ALWAYS_REPLACED).stacks
     in_leaf = stacks.where(lambda stack: stack[-1] == "Demo.Scenes.Leaf")
-    assert not any(map(is_gap, in_leaf.frames())), str(in_leaf)
+    assert not gaps_in(in_leaf), str(in_leaf)
     assert paths_to(in_leaf, "Leaf") == {("Main", "Play", "Replacing", "Leaf")}
 
 

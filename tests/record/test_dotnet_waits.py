@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.privileges import samplers
-from support.recorded import Recorded, is_gap
+from support.recorded import Recorded, gaps_in
 
 ENVIRONMENT = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": 1}
 METHODS = ("Waiter.Locking", "Waiter.CallingLibc", "Waiter.Computing", "Waiter.Napping")
@@ -25,7 +25,7 @@ def test_managed_threads_have_whole_stacks(stackwell, target, sampler):
     for method in METHODS:
         found = stacks.where(lambda stack, name=method: any(name in frame for frame in stack))
         assert found.total() > 0.3e9, (method, str(stacks))
-        assert not any(map(is_gap, found.frames())), str(found)
+        assert not gaps_in(found), str(found)
     if sampler == "ptrace":
         threads = json.loads(stackwell("dump", "--json", "-p", target.pid).stdout)["threads"]
         states = {row["name"]: thread["state"] for thread in threads for row in thread["frames"]}

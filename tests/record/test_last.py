@@ -15,7 +15,7 @@ from support.compiler import need_command
 from support.folded import read_folded
 from support.privileges import need_sampler, samplers
 from support.processes import wait_until
-from support.recorded import Recorded, is_gap
+from support.recorded import Recorded, gaps_in
 
 RENEWING = {"STACKWELL_TEST_RENEWAL": 1}
 MILLISECOND = 1_000_000
@@ -97,7 +97,7 @@ def test_a_wait_counts_for_the_window_alone(stackwell, sampler, phases):
     window = Window(stackwell, "stackwell.1.data")
     asleep = window.stacks.through("sleeper", "[waiting: sleep]")
     assert asleep.total() == pytest.approx(window.end - window.start, rel=0.1)
-    assert not any(map(is_gap, asleep.frames()))
+    assert not gaps_in(asleep)
 
 
 @samplers("signal")

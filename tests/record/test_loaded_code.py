@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support.privileges import need_sampler
-from support.recorded import Recorded, is_gap
+from support.recorded import Recorded, gaps_in
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +58,7 @@ def load(way, build, stackwell, unprivileged_stackwell, unprivileged_run):
 def assert_whole(recorded, *frames):
     found = recorded.sampled.through(*ROOT, *frames)
     assert found.total() > 0.6 * recorded.sampled.total() > 0, str(recorded.stacks)
-    assert not any(map(is_gap, found.frames())), str(found)
+    assert not gaps_in(found), str(found)
 
 
 def assert_own_names(recorded, share):

@@ -8,7 +8,7 @@ import pytest
 
 from support.paths import PROGRAMS
 from support.privileges import samplers
-from support.recorded import is_gap, is_kernel
+from support.recorded import gaps_in, is_kernel
 
 bpf_only = samplers("bpf")
 # perf copies at most 64 KiB, and stops at an untouched page.
@@ -213,7 +213,7 @@ def test_kernel_frames_follow_the_system_call(record):
     assert reading.total() > 0.5 * stacks.total()
     for stack in reading:
         assert stack[: len(user_part(stack))] == user_part(stack)
-        assert not any(map(is_gap, stack))
+    assert not gaps_in(reading)
 
 
 @pytest.mark.parametrize("sampler", ["perf"], indirect=True)

@@ -3,7 +3,7 @@
 import pytest
 
 from support.privileges import samplers
-from support.recorded import is_gap, workload_environment
+from support.recorded import gaps_in, workload_environment
 from support.waiting import WAITER
 
 RENEWING = {"STACKWELL_TEST_RENEWAL": 1}
@@ -20,7 +20,7 @@ def test_waits_that_outlast_a_renewal_keep_their_stacks(record, build, system_py
     ):
         stacks = recorded.stacks.through(*path)
         assert stacks.total() > 0.5e9, path
-        assert not any(map(is_gap, stacks.frames()))
+        assert not gaps_in(stacks)
 
 
 def test_native_stacks_stay_whole(record, native):

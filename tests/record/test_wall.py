@@ -8,7 +8,7 @@ import pytest
 
 from support import privileges
 from support.privileges import samplers
-from support.recorded import Recorded, is_gap, is_kernel, workload_environment
+from support.recorded import Recorded, gaps_in, is_kernel, workload_environment
 from support.sampling import sampled_seconds
 from support.waiting import WAITER, runs_by_thread, start_stuck
 
@@ -109,7 +109,7 @@ def test_python_waits_have_mixed_stacks(record, build, system_python):
     ):
         stacks = recorded.stacks.through(*path)
         assert stacks.total() > 0.5e9, path
-        assert not any(map(is_gap, stacks.frames()))
+        assert not gaps_in(stacks)
     assert recorded.stacks.through("spinning (waiter.py)", "[waiting: GIL]")
     sites = {(row["state"], row["name"]) for row in recorded.report["waits"]}
     assert sites >= {("lock", "locking"), ("io", "reading"), ("gil", "spinning")}

@@ -1,5 +1,6 @@
 """A recording, read back through the command line."""
 
+import itertools
 import json
 from functools import cached_property
 
@@ -30,6 +31,16 @@ def is_kernel(frame):
 
 def is_gap(frame):
     return frame.startswith(GAPS)
+
+
+def gaps_in(stacks):
+    """Without those in the kernel's own chain, which any sample can meet in a retpoline."""
+    return {
+        frame
+        for stack in stacks
+        for frame, callee in itertools.pairwise((*stack, ""))
+        if is_gap(frame) and not (frame == "[caller missing]" and is_kernel(callee))
+    }
 
 
 def is_unsampled(stack):
@@ -76,5 +87,5 @@ class Recorded:
         """Checks that most time goes through these frames, in stacks without a gap."""
         found = self.stacks.through(*frames)
         assert found.total() >= share * self.stacks.total() > 0, str(self.stacks)[:6000]
-        assert not any(map(is_gap, found.frames())), str(found)[:6000]
+        assert not gaps_in(found), str(found)[:6000]
         return found

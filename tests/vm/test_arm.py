@@ -13,7 +13,7 @@ import pytest
 from support.compiler import need_command
 from support.folded import parse_folded
 from support.paths import PROGRAMS, ROOT
-from support.recorded import Recorded, is_gap, is_kernel
+from support.recorded import Recorded, gaps_in, is_gap, is_kernel
 from support.traced import GPROF, INSTRUMENT, Traced
 from vm.cross_compiler import CrossCompiler
 from vm.image import Image
@@ -102,7 +102,7 @@ def test_signal_handlers_threads_and_callbacks(board, sampler):
     script = "; ".join(f"{program} {scene}" for scene in scenes * 2)
     stacks = board.record(f"-F 99 --sampler {sampler} -- sh -c {shlex.quote(script)}").stacks
     leaves = stacks.through("leaf")
-    assert not any(map(is_gap, leaves.frames())), str(leaves)
+    assert not gaps_in(leaves), str(leaves)
     for scene in ("signal_handler", "alternate_stack"):
         assert leaves.through("_start", "main", scene, "wait_for_signal", "handler"), str(leaves)
     assert leaves.through("_start", "main", "libc_callback"), str(leaves)

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support.paths import NEW_CLANG_STACKWELL
-from support.recorded import is_gap, is_kernel, is_unsampled
+from support.recorded import gaps_in, is_kernel, is_unsampled
 from vm.machines import KERNELS
 from vm.recording import python_command, record_in, succeed
 
@@ -36,15 +36,6 @@ def native(build):
     return build.program("record/native.c")
 
 
-def are_whole(stacks):
-    """But for the kernel's own chain, which skips the caller of a retpoline and says so."""
-    return not any(
-        is_gap(frame) and not (frame == "[caller missing]" and is_kernel(callee))
-        for stack in stacks
-        for frame, callee in zip(stack, (*stack[1:], ""), strict=True)
-    )
-
-
 def check_layers(recorded):
     truth = ast.literal_eval(recorded.result.stdout)
     stacks = recorded.stacks
@@ -57,7 +48,7 @@ def check_layers(recorded):
     }
     for part, path in paths.items():
         found = stacks.through(f"{part} (layers.py)")
-        assert are_whole(found), str(found)[:6000]
+        assert not gaps_in(found), str(found)[:6000]
         assert found.share(*root) == 1, str(found)[:6000]
         assert found.share(*path) > 0.5, str(found)[:6000]
         # An emulated CPU on a busy host misses ticks. Their time is then unsampled, not misplaced.
@@ -93,7 +84,7 @@ def test_stacks_of_every_size_and_place_are_whole(record, native):
     scenes = [*frames, "alternate_stack", "coroutine", "thread"]
     commands = "; ".join(f"{native} {scene}" for scene in scenes)
     leaves = record(f"-F 99 -- sh -c '{commands}'").sampled.through("leaf")
-    assert are_whole(leaves), str(leaves)
+    assert not gaps_in(leaves), str(leaves)
     for scene in ("large_frame", "alternate_stack"):
         assert leaves.through("_start", "main", scene), str(leaves)
     assert leaves.through("thread_main"), str(leaves)
@@ -147,7 +138,7 @@ def test_a_precise_event_on_a_counter_that_is_not(record, native):
     stacks = record(f"-e cpu-clock:p -F 199 -- {native} plain 0.5").sampled
     leaves = stacks.through("leaf")
     assert leaves.share("_start", "main", "plain") == 1
-    assert are_whole(leaves), str(leaves)
+    assert not gaps_in(leaves), str(leaves)
 
 
 @only_amd64

@@ -11,7 +11,7 @@ import pytest
 
 from support.folded import parse_folded
 from support.privileges import MOUNT_TRACEFS
-from support.recorded import SCENES, is_gap, is_kernel
+from support.recorded import SCENES, gaps_in, is_kernel
 
 DD = "dd if=/dev/zero of=/dev/null bs=256k"
 LOOPBACK = """
@@ -78,7 +78,7 @@ def test_unusual_stacks_are_whole(machine, scene):
     machine.record(f"--sampler bpf -F 199 -- {machine.native} {scene}")
     stacks = machine.stacks().through("leaf")
     assert stacks
-    assert not any(map(is_gap, stacks.frames()))
+    assert not gaps_in(stacks)
 
 
 def test_all_covers_running_and_new_processes_but_not_idleness(machine):
