@@ -96,7 +96,8 @@ def test_the_whole_machine_and_the_last_seconds(run, stackwell, stackwell_path, 
 
 
 def test_a_probe_that_perf_has_defined(run, stackwell, stackwell_path, marked, kernel):
-    event = f"stackwell_{marked.stat().st_ino}:order"
+    # perf refuses a name that any other group on the machine has.
+    event = f"stackwell:order_{marked.stat().st_ino}"
     script = f"""
         {MOUNT_TRACEFS}
         perf probe -q -x {marked} {event}=order || exit

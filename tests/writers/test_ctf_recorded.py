@@ -95,6 +95,8 @@ def test_record_writes_samples_with_the_addresses_of_the_process(
     assert len(in_leaf) > len(samples) / 2
     addresses = [hex(sample["perf_ip"]) for sample in in_leaf]
     functions = run("addr2line", "-fie", program, *addresses).stdout.splitlines()[::2]
+    # A sample counts for the instruction before its address, which may be where the loop is left.
+    functions = " ".join(functions).replace("thread_seconds burn", "burn").split()
     assert functions == ["burn", "leaf"] * len(addresses)
 
 
