@@ -25,8 +25,12 @@
 #define AGENT_SIGNAL SIGURG
 #define AGENT_SECOND_SIGNAL SIGWINCH
 
+/* After so many nanoseconds without new code, the stackwell process looks less often unless woken.
+ */
+#define AGENT_STEADY_AFTER UINT64_C(1000000000)
+
 enum {
-    AGENT_PROTOCOL = 3,
+    AGENT_PROTOCOL = 4,
     AGENT_RING_SIZE = 16 << 20,
     AGENT_THREADS_MAX = 16384,
     AGENT_WANTED_MAX = 64,
@@ -110,7 +114,8 @@ struct agent_memory {
     _Atomic bool lost_signal;      /* the program replaced the handler */
 
     /* Written by the stackwell process. */
-    _Alignas(64) _Atomic uint64_t tail;
+    _Alignas(
+        64) _Atomic uint64_t tail;    /* the agent takes it along when an empty ring starts over */
     _Atomic uint32_t known_libraries; /* the stamp for which it has read the mappings */
     _Atomic bool stopped;
     _Atomic bool has_python; /* set after `python` is filled in */

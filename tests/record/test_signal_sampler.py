@@ -129,6 +129,35 @@ def test_a_file_that_is_written_while_the_recorder_lags_is_named(record, build, 
     record(system_python, "-c", script).whole("run", "work", share=0.2)
 
 
+def test_a_recorder_that_lags_loses_nothing_wherever_the_ring_stands(record, system_python):
+    """Most stops begin with an empty ring that is about to start over."""
+    script = """if True:
+        import os, signal, time
+        def work(seconds):
+            end = time.process_time() + seconds
+            while time.process_time() < end: sum(range(1000))
+        for _ in range(4):
+            work(0.06)
+            time.sleep(0.04)
+            os.kill(os.getppid(), signal.SIGSTOP)
+            work(0.2)
+            os.kill(os.getppid(), signal.SIGCONT)
+    """
+    assert record(system_python, "-c", script).report["lost"] == 0
+
+
+@pytest.mark.parametrize("end", ["os._exit(0)", "_ctypes.dlclose(plugin._handle)"])
+def test_a_short_lived_library_after_a_long_calm_is_named(record, build, system_python, end):
+    script = f"""if True:
+        import _ctypes, ctypes, os, time
+        while time.process_time() < 1.2: sum(range(1000))
+        plugin = ctypes.CDLL("{build.library("record/plugin.c", "-DSECONDS=0.012")}")
+        plugin.run()
+        {end}
+    """
+    record(system_python, "-c", script).whole("run", "work", share=0.002)
+
+
 @pytest.mark.root
 def test_a_setuid_command_is_explained(unprivileged_stackwell, native, sampler):
     privileged = unprivileged_stackwell.folder / "privileged"

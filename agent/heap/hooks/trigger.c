@@ -9,18 +9,12 @@
 #include "heap/live/mappings.h"
 #include "heap/live/records.h"
 #include "heap/sampling/budget.h"
-#include "sampler/base/ring.h"
 #include "sampler/session/session.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <time.h>
 #include <unistd.h>
-
-enum {
-    /* Samples come in bursts, as while a program loads its modules. */
-    RING_WORKING_SIZE = 4 << 20
-};
 
 /* Any sanitizer has it. One allocates while it starts, when it cannot serve our calls yet. */
 extern void __sanitizer_set_report_path(const char *path)
@@ -38,7 +32,6 @@ static void clear(void)
 
 static bool prepare(void)
 {
-    ring_widen(RING_WORKING_SIZE);
     budget_reset();
     clear();
     return sites_prepare() && blocks_prepare() && mappings_prepare();

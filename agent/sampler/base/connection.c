@@ -16,6 +16,8 @@
 enum {
     SETTLE_NAPS_MAX = 500,
     SETTLE_NAPS_PER_LOOK = 50,
+    /* While code changes, the recorder comes by itself within so many. */
+    SETTLE_NAPS_UNANNOUNCED = 25,
 };
 
 static struct agent_memory *_Atomic shared;
@@ -172,6 +174,14 @@ void connection_check_recorder(struct agent_memory *memory)
     tail_before = tail;
 }
 
+void connection_wake_recorder(void)
+{
+    int saved = errno;
+    if (!connection_is_sandboxed(true))
+        knock(&invited);
+    errno = saved;
+}
+
 void connection_settle(bool always)
 {
     /* The child of vfork() shares all of this, but none of it is its own. */
@@ -185,6 +195,8 @@ void connection_settle(bool always)
         if (always ? memory->known_libraries != 0
                    : memory->head == memory->tail || memory->known_libraries == libraries_count())
             break;
+        if (naps == SETTLE_NAPS_UNANNOUNCED)
+            connection_wake_recorder();
         recorder_is_silent =
             naps == SETTLE_NAPS_MAX || (naps % SETTLE_NAPS_PER_LOOK == 1 && recorder_is_stopped());
         nap();

@@ -39,6 +39,7 @@ bool connection_is_sandboxed(bool asks_kernel);
 
 /* Marks the recording as stopped if the stackwell process has been killed. */
 void connection_check_recorder(struct agent_memory *memory);
+void connection_wake_recorder(void);
 /*
  * Waits briefly, if it must, until the stackwell process has read the mappings that the samples
  * so far need. Call it before they vanish. With `always`, also if there are no samples.

@@ -11,5 +11,3 @@ struct reservation {
 /* `size` is that of what follows the header. */
 struct reservation ring_reserve(struct agent_memory *memory, size_t size);
 void ring_seal(struct reservation reservation);
-/* For records that come in bursts: the ring goes on for this much before it starts over. */
-void ring_widen(uint64_t size);

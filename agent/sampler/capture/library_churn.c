@@ -35,7 +35,7 @@ static struct budget listing = {.part = LISTING_PART, .burst = 5 * MILLISECOND};
 /* These belong to the thread that has set `is_listing`. */
 static atomic_flag is_listing = ATOMIC_FLAG_INIT;
 static _Atomic uint32_t known_stamp;
-static int64_t unloaded_at, churn_until;
+static int64_t changed_at, unloaded_at, churn_until;
 static struct mappings_record *record;
 
 static bool budget_allows(const struct budget *budget, int64_t now)
@@ -109,21 +109,24 @@ static void send_mappings(struct agent_memory *memory, uint32_t stamp)
     ring_seal(place);
 }
 
-void churn_before_sample(struct agent_memory *memory, uint32_t stamp)
+bool churn_before_sample(struct agent_memory *memory, uint32_t stamp)
 {
     if (stamp == known_stamp || atomic_flag_test_and_set(&is_listing))
-        return;
+        return false;
     int64_t now = (int64_t)time_on(CLOCK_MONOTONIC);
     if (known_stamp && loader_has_unloaded(stamp, known_stamp)) {
         if (unloaded_at && now - unloaded_at < CHURN_TIME)
             churn_until = now + CHURN_TIME;
         unloaded_at = now;
     }
+    bool was_steady = known_stamp && (uint64_t)(now - changed_at) > AGENT_STEADY_AFTER / 2;
     known_stamp = stamp;
+    changed_at = now;
     if (now < churn_until && budget_allows(&listing, now)) {
         int64_t start = (int64_t)time_on(CLOCK_THREAD_CPUTIME_ID);
         send_mappings(memory, stamp);
         budget_spend(&listing, now, (int64_t)time_on(CLOCK_THREAD_CPUTIME_ID) - start);
     }
     atomic_flag_clear(&is_listing);
+    return was_steady;
 }

@@ -10,5 +10,8 @@
 #include "abi/agent.h"
 
 void churn_before_unload(void);
-/* Before a sample with this stamp goes into the ring. It runs in a signal handler. */
-void churn_before_sample(struct agent_memory *memory, uint32_t stamp);
+/*
+ * Before a sample with this stamp goes into the ring. It runs in a signal handler. True if the
+ * stackwell process has to be woken for that sample, since an exec or a kill would not wait for it.
+ */
+bool churn_before_sample(struct agent_memory *memory, uint32_t stamp);

@@ -3,6 +3,7 @@
 #include "abi/goroutine.h"
 #include "abi/python_walk.h"
 #include "common/common.h"
+#include "sampler/base/connection.h"
 #include "sampler/base/libraries.h"
 #include "sampler/base/memory_reader.h"
 #include "sampler/base/ring.h"
@@ -140,7 +141,7 @@ static bool send_capture(struct workspace *work, struct sample_kind kind)
     struct capture_record *capture = &work->capture;
     size_t python = capture->python_count * sizeof(struct python_entry);
     uint32_t stamp = libraries_check();
-    churn_before_sample(work->memory, stamp);
+    bool is_urgent = churn_before_sample(work->memory, stamp);
     struct reservation place =
         ring_reserve(work->memory, kind.preface_size + sizeof *capture + python +
                                        capture->stacks[0].size + capture->stacks[1].size);
@@ -161,6 +162,8 @@ static bool send_capture(struct workspace *work, struct sample_kind kind)
     }
     memcpy(head, capture, sizeof *capture);
     ring_seal(place);
+    if (is_urgent)
+        connection_wake_recorder();
     return true;
 }
 

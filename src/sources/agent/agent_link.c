@@ -18,6 +18,13 @@ static struct moment moment_of(const struct agent_link *link, uint64_t time)
     return (struct moment){time, link->agent.pid, link->agent.pid, CPU_UNKNOWN};
 }
 
+static void pass_on_mappings(struct agent_link *link, const struct mapping_list *list,
+                             uint32_t stamp, const struct moment *moment)
+{
+    if (new_mappings_tell(&link->mappings, list, stamp, link->context->resolver, moment))
+        link->context->changed_at = link->context->now;
+}
+
 static void tell_mappings(struct agent_link *link, const struct mapping_list *list, uint64_t time,
                           uint32_t stamp)
 {
@@ -29,7 +36,7 @@ static void tell_mappings(struct agent_link *link, const struct mapping_list *li
     struct moment moment = moment_of(link, time);
     int32_t tid = list->mappings.count ? list->mappings.items[0].tid : moment.pid;
     if (!stamp || !has_unloaded_between(stamp, loader_read_stamp(&link->mappings.loader, tid)))
-        new_mappings_tell(&link->mappings, list, stamp, link->context->resolver, &moment);
+        pass_on_mappings(link, list, stamp, &moment);
 }
 
 /* For a sample with this stamp, or 0. The process has gone on since that was taken. */
@@ -50,8 +57,10 @@ static void update_mappings(struct agent_link *link, struct capture *capture)
                               !address_space_find(&link->mappings.mapped, capture->registers.pc))))
         read_mappings(link, capture->moment.time, stamp);
     capture->doubts_libraries = new_mappings_are_in_doubt(&link->mappings, stamp);
-    if (has_changed)
+    if (has_changed) {
         link->agent.memory->known_libraries = link->libraries = stamp;
+        link->context->changed_at = link->context->now;
+    }
 }
 
 /* New generated code may be only among the callers. */
@@ -106,8 +115,7 @@ static void take_mappings(struct agent_link *link, struct cursor record)
     buffer_add(&list.text, text, size);
     struct moment moment = moment_of(link, link->next_time);
     mapping_list_parse(&list, moment.pid, moment.tid, listed_at);
-    new_mappings_tell(&link->mappings, &list, link->next.libraries, link->context->resolver,
-                      &moment);
+    pass_on_mappings(link, &list, link->next.libraries, &moment);
     link->mappings_read_at = link->context->now;
     link->agent.memory->known_libraries = link->libraries = link->next.libraries;
 }
@@ -145,6 +153,11 @@ static uint64_t stated_time(struct cursor record)
 
 static bool has_next(struct agent_link *link)
 {
+    uint64_t next_lap = link->tail - link->tail % AGENT_RING_SIZE + AGENT_RING_SIZE;
+    if (link->agent.memory->tail == next_lap) {
+        link->drain_limit += next_lap - link->tail;
+        link->tail = next_lap;
+    }
     if (((const struct agent_record *)next_bytes(link))->seal != link->tail + 1)
         return false;
     memcpy(&link->next, next_bytes(link), sizeof link->next);
@@ -184,7 +197,6 @@ static void consume(struct record_queue *queue)
         buffer_add(copy, body.bytes, body.size);
         take_record(link, copy);
     }
-    link->context->active_at = link->context->now;
     link->agent.memory->tail = link->tail += link->next.size;
 }
 
@@ -200,7 +212,7 @@ struct agent_link *agent_link_new(struct agent_context *context,
                                 .mappings.only_adds = !context->follows_tasks,
                                 .threads_read_at = context->now};
     context->link_count++;
-    context->active_at = context->now;
+    context->changed_at = context->now;
     return link;
 }
 

@@ -17,9 +17,9 @@ struct agent_context {
     bool follows_tasks; /* no other source reports forks and execs */
     struct resolver *resolver;
     struct profile *profile;
-    type_id type;       /* of lost samples */
-    uint64_t now;       /* of the present drain */
-    uint64_t active_at; /* when an agent last arrived or sent something */
+    type_id type;        /* of lost samples */
+    uint64_t now;        /* of the present drain */
+    uint64_t changed_at; /* when an agent last arrived, or had other code than before */
     size_t link_count;
     struct buffer record;
 };

@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #define LIBRARY "libstackwell.so"
-/* An agent has no descriptor to wake us with, and may be waiting to unload a library or to exit. */
-#define ACTIVE_INTERVAL (5 * MILLISECOND)
-#define IDLE_INTERVAL (25 * MILLISECOND)
-#define IDLE_AFTER SECOND
+/*
+ * Samples do not wake us. While a process loads code or starts threads unseen, we look often, since
+ * those may soon be gone. Otherwise that would cost as much as the samples do.
+ */
+#define CHANGING_INTERVAL (5 * MILLISECOND)
+#define STEADY_INTERVAL (25 * MILLISECOND)
 /* A forged weight must not overflow the totals. */
 #define WEIGHT_MAX (3600 * SECOND)
 #define THREADS_INTERVAL (50 * MILLISECOND)
@@ -30,6 +32,7 @@ struct signal_sampler {
     struct agent_links links;
     int perf_event;            /* while any exists, the kernel opens the agents' at once; or -1 */
     struct fallback *fallback; /* once it has started */
+    uint64_t hurried_at;       /* when a process was last sampled whose new threads need us */
 };
 
 static struct signal_sampler *from_source(struct source *source)
@@ -37,9 +40,14 @@ static struct signal_sampler *from_source(struct source *source)
     return CONTAINER_OF(source, struct signal_sampler, source);
 }
 
-static const struct signal_sampler *sampler_of(const struct agent_link *link)
+static struct signal_sampler *sampler_of(const struct agent_link *link)
 {
     return CONTAINER_OF(links_of(link), struct signal_sampler, links);
+}
+
+static bool needs_threads_found(const struct agent_link *link)
+{
+    return !link->agent.hello.sees_new_threads || link->new_threads.unarmed.ids.count;
 }
 
 static void take_capture(struct agent_link *link, struct cursor record)
@@ -50,6 +58,8 @@ static void take_capture(struct agent_link *link, struct cursor record)
         return;
     capture.is_from_timer = true;
     link->sampled_time += head->period;
+    if (needs_threads_found(link))
+        sampler_of(link)->hurried_at = link->context->now;
     resolver_sample(link->context->resolver, &capture.moment,
                     &(struct sample){.type = link->context->type,
                                      .stack = agent_link_stack(link, &capture),
@@ -78,7 +88,7 @@ static void arrive(struct agent_link *link)
 /* Often where the agent does not see threads start, but never at more than a small cost. */
 static uint64_t threads_interval(const struct agent_link *link)
 {
-    bool is_urgent = !link->agent.hello.sees_new_threads || link->new_threads.unarmed.ids.count;
+    bool is_urgent = needs_threads_found(link);
     uint64_t threads = min_u64(link->agent.memory->thread_count, AGENT_THREADS_MAX) +
                        link->new_threads.unarmed.ids.count;
     return (is_urgent ? UNSEEN_THREADS_INTERVAL + threads * UNSEEN_INTERVAL_PER_THREAD
@@ -173,7 +183,7 @@ static struct source *open_sampler(const struct source_request *request, struct 
     self->source = (struct source){
         .kind = &signal_sampler,
         .descriptor = self->links.server.descriptor,
-        .drain_interval = ACTIVE_INTERVAL,
+        .drain_interval = CHANGING_INTERVAL,
         .kernel_is_hidden =
             self->perf_event >= 0 && perf_sees_kernel() && kernel_addresses_hidden(),
     };
@@ -223,12 +233,13 @@ static void update(struct source *source, uint64_t time)
 {
     struct signal_sampler *self = from_source(source);
     agent_links_update(&self->links);
-    bool is_idle = time > self->links.context.active_at + IDLE_AFTER;
+    bool is_steady =
+        time > max_u64(self->links.context.changed_at, self->hurried_at) + AGENT_STEADY_AFTER;
     /* The caller of stackwell_start() has no agent until it has heard from us. */
-    bool has_begun = self->links.context.active_at || self->request->target->kind != TARGET_CALLER;
+    bool has_begun = self->links.context.changed_at || self->request->target->kind != TARGET_CALLER;
     if (has_begun)
         fallback_update(self->fallback, time);
-    source->drain_interval = is_idle ? IDLE_INTERVAL : ACTIVE_INTERVAL;
+    source->drain_interval = is_steady ? STEADY_INTERVAL : CHANGING_INTERVAL;
 }
 
 /* The first round admits those who have only just said hello. */

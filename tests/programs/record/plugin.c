@@ -4,10 +4,13 @@
 #ifndef WORK
 #define WORK work
 #endif
+#ifndef SECONDS
+#define SECONDS 0.1
+#endif
 
 static KEEP void WORK(void)
 {
-    burn(0.1);
+    burn(SECONDS);
 }
 
 KEEP void run(void)
