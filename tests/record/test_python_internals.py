@@ -62,6 +62,16 @@ def test_the_same_with_the_other_samplers(record, system_python):
     check_threads_and_collections(recorded, has_gil=True)
 
 
+@samplers("bpf")
+def test_a_recorder_that_is_held_up_gives_no_thread_the_name_of_another(record, build):
+    variables = {"LD_PRELOAD": build.library("record/held_up.c", "-DRARITY=3", "-DLONGEST=1000")}
+    recorded = record(need_python("conda-forge-3.14"), INTERNALS, "churn", env=variables)
+    stacks = recorded.folded("--by", "thread")
+    for name, other in ("red", "blue"), ("blue", "red"):
+        assert not stacks.through(f"[thread={name}]", f"{other} (internals.py)"), str(stacks)
+        assert stacks.through(f"[thread={name}]", f"{name} (internals.py)"), str(stacks)
+
+
 @samplers("bpf", "perf")
 def test_the_collector_has_the_time_that_its_callbacks_measure(record, system_python):
     recorded = record(system_python, INTERNALS, "in_turn", 0.8)

@@ -140,14 +140,14 @@ def test_no_task_is_put_on_the_stack_of_another(stackwell, version):
 
 @pytest.mark.parametrize("version", CHURNED_VERSIONS)
 def test_a_recorder_that_is_held_up_mixes_no_tasks(stackwell, build, version):
-    variables = {"LD_PRELOAD": build.library("tasks/held_up.c")}
+    variables = {"LD_PRELOAD": build.library("record/held_up.c")}
     stacks = unmixed_stacks(stackwell, need_python(version), SCENES, "churn", env=variables)
     for colour in "red", "blue":
         assert stacks.share(f"[task={colour}]", "churn", f"{colour}_parent", f"{colour}_child") > 0
 
 
 def test_a_recorder_that_is_held_up_mixes_no_greenlets(stackwell, build):
-    variables = {"LD_PRELOAD": build.library("tasks/held_up.c")}
+    variables = {"LD_PRELOAD": build.library("record/held_up.c")}
     churn = PROGRAMS / "tasks" / "green_churn.py"
     stacks = unmixed_stacks(stackwell, sys.executable, churn, env=variables)
     for colour in "red", "blue":

@@ -240,7 +240,7 @@ void asyncio_read_task(struct asyncio *asyncio, struct task_reader *reader, stru
     is_pending(asyncio, objects, task->address, witnesses);
     size_t first_of_identity = witnesses->count;
     if (python_kind_of(objects, task->address) != KIND_TASK)
-        python_witness_attributes(objects, witnesses, task->address);
+        python_witness_way_to_attributes(objects, witnesses, task->address);
     uint64_t coroutine = python_witness(objects, witnesses, slots.coroutine);
     task->loop = coroutine ? python_witness(objects, witnesses, slots.loop) : 0;
     task->thread_state = asyncio_thread_of(asyncio, task->loop);

@@ -81,12 +81,6 @@ static struct match match_of(struct asyncio *asyncio, struct python_objects *obj
                           (uint32_t)known->number};
 }
 
-static uint64_t witness_attribute(struct python_objects *objects, witness_list *witnesses,
-                                  uint64_t object, const char *name)
-{
-    return python_witness(objects, witnesses, python_attribute_slot(objects, object, name));
-}
-
 /* 0 if it has none. */
 static uint64_t goal_of_callback(struct asyncio *asyncio, struct python_objects *objects,
                                  witness_list *witnesses, uint64_t callback)
@@ -109,8 +103,8 @@ static uint64_t goal_of_callback(struct asyncio *asyncio, struct python_objects 
     if (match.rule->form == IN_FIRST_ARGUMENT && !match.rule->name)
         return argument;
     if (match.rule->form == IN_FIRST_ARGUMENT) {
-        python_witness_attributes(objects, witnesses, argument);
-        return witness_attribute(objects, witnesses, argument, match.rule->name);
+        python_witness_way_to_attributes(objects, witnesses, argument);
+        return python_witness_attribute(objects, witnesses, argument, match.rule->name);
     }
     /* The defaults come between the code and the closure, and up to 3.9 the globals too. */
     uint64_t closure =
@@ -130,12 +124,12 @@ static void add_goals_of(struct asyncio *asyncio, struct python_objects *objects
         callback = python_witness(objects, witnesses, fields + FUTURE_CALLBACK * WORD);
         list = python_witness(objects, witnesses, fields + FUTURE_CALLBACKS * WORD);
     } else {
-        list = witness_attribute(objects, witnesses, future, "_callbacks");
+        list = python_witness_attribute(objects, witnesses, future, "_callbacks");
     }
     uint64_t count = list ? python_witness(objects, witnesses, list + objects->header) : 0;
     /* Only now, since the sentinels come first. */
     if (!future_is_native(objects, future))
-        python_witness_attributes(objects, witnesses, future);
+        python_witness_way_to_attributes(objects, witnesses, future);
     for (uint64_t i = 0; i <= min_u64(count, CALLBACKS_MAX); i++) {
         /* Each is in a pair with its context. */
         if (i)

@@ -172,7 +172,7 @@ void greenlets_read(struct task_reader *reader, struct task *task)
         return;
     task->thread_state = thread_with_stack(objects, is_main ? stack : stop);
     size_t first_of_name = witnesses->count;
-    python_witness_attributes(objects, witnesses, task->address);
+    python_witness_way_to_attributes(objects, witnesses, task->address);
     /* gevent's have a name once it is given or asked for. */
     task_read_name(reader, task, python_attribute_slot(objects, task->address, "name"));
     if (!task->name.size)

@@ -47,21 +47,17 @@ int32_t task_reader_tid(struct task_reader *reader, uint64_t thread_state)
     return (int32_t)known->number;
 }
 
-/* The next task and its name tend to get the same addresses, so the text is a witness too. */
 void task_read_name(struct task_reader *reader, struct task *task, uint64_t slot)
 {
     struct python_objects *objects = reader->objects;
     uint64_t name = python_witness(objects, &task->witnesses, slot);
+    python_witness_content(objects, &task->witnesses, name, TASK_NAME_MAX);
     uint64_t number;
     bool is_negative;
-    if (!task->is_greenlet && python_integer(objects, name, &number, &is_negative)) {
+    if (!task->is_greenlet && python_integer(objects, name, &number, &is_negative))
         buffer_printf(&task->name, "Task-%" PRIu64, number);
-        python_witness(objects, &task->witnesses, name + objects->header + WORD);
-    } else if (python_string(objects, name, TASK_NAME_MAX, &task->name) > 0) {
-        uint64_t text = name + objects->layout.ascii_data;
-        for (uint64_t offset = 0; offset < task->name.size; offset += WORD)
-            python_witness(objects, &task->witnesses, text + offset);
-    }
+    else
+        python_string(objects, name, TASK_NAME_MAX, &task->name);
 }
 
 static void forget_name(void *task, uint64_t owner)

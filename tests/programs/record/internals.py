@@ -3,6 +3,7 @@
 import functools
 import gc
 import hashlib
+import itertools
 import json
 import re
 import sys
@@ -71,6 +72,31 @@ def contended() -> None:
     hog = start("hog", hold, 0.6)
     while hog.is_alive():
         time.sleep(0.001)
+
+
+def red() -> None:
+    repeat(time.time, 0.0005)
+
+
+def blue() -> None:
+    repeat(time.time, 0.0005)
+
+
+def start_many(seed: int) -> None:
+    for turn in itertools.takewhile(lambda _: time.process_time() < 1.5, itertools.count(seed)):
+        work = red if turn * turn % 7 < 2 else blue
+        thread = threading.Thread(target=work, name=work.__name__)
+        thread.start()
+        thread.join()
+
+
+def churn() -> None:
+    """Short threads of two colours take each other's addresses."""
+    sys.setswitchinterval(0.0005)
+    for seed in range(3):
+        threading.Thread(target=start_many, args=(seed,)).start()
+    while threading.active_count() > 1:
+        time.sleep(0.1)
 
 
 def parked() -> None:

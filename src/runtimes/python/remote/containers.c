@@ -149,8 +149,8 @@ static struct table table_of_instance(struct python_objects *objects, witness_li
                   : table_of_dict(objects, witnesses, dict);
 }
 
-void python_witness_attributes(struct python_objects *objects, witness_list *witnesses,
-                               uint64_t object)
+void python_witness_way_to_attributes(struct python_objects *objects, witness_list *witnesses,
+                                      uint64_t object)
 {
     table_of_instance(objects, witnesses, object);
 }
@@ -219,9 +219,15 @@ uint64_t python_attribute_slot(struct python_objects *objects, uint64_t object, 
     return slot;
 }
 
+uint64_t python_witness_attribute(struct python_objects *objects, witness_list *witnesses,
+                                  uint64_t object, const char *name)
+{
+    return python_witness(objects, witnesses, python_attribute_slot(objects, object, name));
+}
+
 uint64_t python_attribute(struct python_objects *objects, uint64_t object, const char *name)
 {
-    return python_word(objects, python_attribute_slot(objects, object, name));
+    return python_witness_attribute(objects, NULL, object, name);
 }
 
 /* Its place changes even between patch releases, but no dict before it holds the module `sys`. */

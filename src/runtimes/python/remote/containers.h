@@ -49,9 +49,12 @@ uint64_t python_dict_get(struct python_objects *objects, uint64_t dict, const ch
  */
 uint64_t python_attribute_slot(struct python_objects *objects, uint64_t object, const char *name);
 uint64_t python_attribute(struct python_objects *objects, uint64_t object, const char *name);
+/* The same, as python_witness() reads. It lists the slot, and not the way there. */
+uint64_t python_witness_attribute(struct python_objects *objects, witness_list *witnesses,
+                                  uint64_t object, const char *name);
 /* Lists the pointers that lead from an object to the slots of all its attributes. */
-void python_witness_attributes(struct python_objects *objects, witness_list *witnesses,
-                               uint64_t object);
+void python_witness_way_to_attributes(struct python_objects *objects, witness_list *witnesses,
+                                      uint64_t object);
 
 /* The main interpreter's sys.modules, or 0 while it starts. */
 uint64_t python_modules(struct python_objects *objects);

@@ -175,8 +175,7 @@ static bool is_wrapper(const struct python_type *type)
 static uint64_t read_compiled(struct python_objects *objects, uint64_t object,
                               python_frame_list *frames, witness_list *witnesses)
 {
-    uint64_t code =
-        python_witness(objects, witnesses, python_attribute_slot(objects, object, "cr_code"));
+    uint64_t code = python_witness_attribute(objects, witnesses, object, "cr_code");
     if (python_kind_of(objects, code) != KIND_CODE)
         return 0;
     vector_push(frames, (struct python_frame){.code = code, .entry.kind = PYTHON_COMPILED_FRAME});

@@ -259,6 +259,19 @@ bool python_integer(struct python_objects *objects, uint64_t integer, uint64_t *
     return true;
 }
 
+void python_witness_content(struct python_objects *objects, witness_list *witnesses,
+                            uint64_t object, size_t limit)
+{
+    struct python_text form;
+    uint64_t characters = find_characters(objects, object, &form);
+    if (characters)
+        python_witness(objects, witnesses, object + objects->layout.string_length);
+    else if (python_kind_of(objects, object) == KIND_INT)
+        python_witness(objects, witnesses, object + objects->header + WORD); /* its first digits */
+    for (uint64_t i = 0; characters && i < min_u64(form.size, limit) * form.width; i += WORD)
+        python_witness(objects, witnesses, characters + i);
+}
+
 uint64_t python_main_interpreter(struct python_objects *objects)
 {
     /* `main` follows the head of the list. */

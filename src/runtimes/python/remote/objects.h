@@ -108,6 +108,10 @@ bool python_string_is(struct python_objects *objects, uint64_t string, const cha
 /* False if it is no int, or needs more than 64 bits and a sign. */
 bool python_integer(struct python_objects *objects, uint64_t integer, uint64_t *magnitude,
                     bool *is_negative);
+/* Lists what an int or `limit` characters of a str rest on. The next one tends to get its address.
+ */
+void python_witness_content(struct python_objects *objects, witness_list *witnesses,
+                            uint64_t object, size_t limit);
 
 /* The interpreter that the process began with. */
 uint64_t python_main_interpreter(struct python_objects *objects);
