@@ -25,8 +25,7 @@
 #define AGENT_SIGNAL SIGURG
 #define AGENT_SECOND_SIGNAL SIGWINCH
 
-/* After so many nanoseconds without new code, the stackwell process looks less often unless woken.
- */
+/* After so many nanoseconds without new code, the stackwell process looks less often. */
 #define AGENT_STEADY_AFTER UINT64_C(1000000000)
 
 enum {
@@ -113,9 +112,8 @@ struct agent_memory {
     _Atomic bool has_left;         /* the program has ended its own sampling */
     _Atomic bool lost_signal;      /* the program replaced the handler */
 
-    /* Written by the stackwell process. */
-    _Alignas(
-        64) _Atomic uint64_t tail;    /* the agent takes it along when an empty ring starts over */
+    /* Written by the stackwell process. But an empty ring that starts over takes `tail` along. */
+    _Alignas(64) _Atomic uint64_t tail;
     _Atomic uint32_t known_libraries; /* the stamp for which it has read the mappings */
     _Atomic bool stopped;
     _Atomic bool has_python; /* set after `python` is filled in */
