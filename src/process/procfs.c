@@ -239,6 +239,9 @@ bool procfs_read_mappings_from(int maps, int32_t pid, int32_t tid, struct mappin
     lseek(maps, 0, SEEK_SET);
     if (!read_all(maps, SIZE_MAX, &list->text))
         return false;
+    /* It comes a page at a time, and simply stops if the process ends or execs in between. */
+    if (pread(maps, &(char){0}, 1, 0) != 1)
+        list->text.size = 0;
     mapping_list_parse(list, pid, tid, now);
     return true;
 }
