@@ -15,6 +15,7 @@ struct source_set {
     struct merge merge;      /* a source adds its queues once it starts, and removes them again */
     struct resolver *resolver;
     struct region_invitations invitations; /* for TARGET_CALLER, once started */
+    struct agent_links *task_agents;       /* whose hellos tell of forks and execs, or NULL */
 };
 
 /* What the sources for this request will give, at the least. Only `wanted` and `events` count. */

@@ -114,6 +114,15 @@ def test_forks_and_execs_also_beside_a_sampler(stackwell, open_heap, scenes, sam
     assert ("cpu-clock" in [event["name"] for event in heap.report["events"]]) == bool(sampler)
 
 
+def test_a_fork_that_is_heard_late_takes_no_names_from_the_exec(
+    stackwell, open_heap, scenes, build
+):
+    held_up = build.library("record/held_up.c", "-DAT_SOCKETS", "-DRARITY=3", "-DLONGEST=4000")
+    flags = ("--memory", "-F", "999", "--sampler", need_sampler("signal"))
+    stackwell("record", *flags, "--", scenes, "execs", env={"LD_PRELOAD": held_up})
+    assert large(open_heap("stackwell.data").leaves("alloc_space")) == {"after_exec": 300 * 64}
+
+
 def test_threads_signals_and_forks_leave_nothing(record, scenes):
     heap = record(scenes, "storm", env={"STACKWELL_TEST_RENEWAL": "1"})
     assert heap.under("alloc_space", "pass_blocks") > 0

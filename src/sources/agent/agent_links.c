@@ -50,6 +50,8 @@ bool agent_links_open(struct agent_links *links, const struct source_request *re
 
 void agent_links_stop(struct agent_links *links)
 {
+    if (links->set && links->set->task_agents == links)
+        links->set->task_agents = NULL;
     map_for_each (entry, &links->by_pid)
         merge_remove(&links->set->merge, &((struct agent_link *)entry->value.pointer)->queue);
 }
@@ -67,6 +69,8 @@ void agent_links_close(struct agent_links *links)
 void agent_links_start(struct agent_links *links, struct resolver *resolver)
 {
     links->context.resolver = resolver;
+    if (links->context.follows_tasks)
+        links->set->task_agents = links;
     resolver_add_listener(resolver, &links->listener);
 }
 
@@ -115,6 +119,16 @@ static void admit(struct agent_links *links, const struct agent_arrival *arrival
     link->agent.memory->known_libraries = link->libraries;
 }
 
+/* A fork that is told late would undo the mappings of the program that has followed it. */
+static void admit_callers(struct agent_links *links)
+{
+    for (struct agent_arrival arrival; agent_socket_admit(&links->server, &arrival);) {
+        if (links->set->task_agents && links->set->task_agents != links)
+            admit_callers(links->set->task_agents);
+        admit(links, &arrival);
+    }
+}
+
 void agent_links_update(struct agent_links *links)
 {
     CLEANUP(id_list_free) struct id_list ended = {0};
@@ -127,8 +141,7 @@ void agent_links_update(struct agent_links *links)
     }
     vector_for_each (pid, &ended.ids)
         drop(links, map_pointer(&links->by_pid, (uint32_t)*pid), false);
-    for (struct agent_arrival arrival; agent_socket_admit(&links->server, &arrival);)
-        admit(links, &arrival);
+    admit_callers(links);
 }
 
 void agent_links_catch_up(struct agent_links *links)

@@ -181,6 +181,21 @@ SCENE forks(void)
     }
 }
 
+SCENE some_time_after_exec(void)
+{
+    usleep((useconds_t)getpid() * 7919 % 6000);
+    after_exec();
+}
+
+SCENE execs(void)
+{
+    for (int i = 0; i < 300; i++) {
+        if (!fork())
+            _exit(execl(arguments[0], arguments[0], "some_time_after_exec", NULL));
+        wait(NULL);
+    }
+}
+
 static void *_Atomic passed[64];
 static volatile int is_over;
 
@@ -303,11 +318,21 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } scenes[] = {
-        {"mixed", mixed},       {"small", small},     {"family", family},
-        {"mappings", mappings}, {"forks", forks},     {"after_exec", after_exec},
-        {"storm", storm},       {"unheard", unheard}, {"sandboxed", sandboxed},
-        {"hog", hog},           {"killed", killed},   {"touched", touched},
+        {"mixed", mixed},
+        {"small", small},
+        {"family", family},
+        {"mappings", mappings},
+        {"forks", forks},
+        {"after_exec", after_exec},
+        {"storm", storm},
+        {"unheard", unheard},
+        {"sandboxed", sandboxed},
+        {"hog", hog},
+        {"killed", killed},
+        {"touched", touched},
         {"steady", steady},
+        {"execs", execs},
+        {"some_time_after_exec", some_time_after_exec},
     };
     arguments = words;
     for (size_t i = 0; count == 2 && i < sizeof scenes / sizeof *scenes; i++)
