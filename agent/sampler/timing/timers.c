@@ -13,6 +13,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -218,6 +219,27 @@ void timers_add_own_thread(void)
     errno = saved;
 }
 
+/* opendir() would allocate, and a profile of the program's memory would show that. */
+static void arm_other_threads(struct agent_memory *memory)
+{
+    long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    _Alignas(struct dirent64) char entries[1024];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (const char *next = entries; next < entries + size;) {
+            const struct dirent64 *entry = (const void *)next;
+            next += entry->d_reclen;
+            pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+            lock();
+            if (tid > 0 && tid != own_thread_id())
+                arm(memory, tid);
+            locked = false;
+        }
+    }
+    syscall(SYS_close, folder);
+}
+
 int timers_start(const struct agent_invitation *invitation)
 {
     period = invitation->period;
@@ -231,16 +253,8 @@ int timers_start(const struct agent_invitation *invitation)
     if (!memory)
         return 0;
     int result = add_own_thread(memory);
-    DIR *threads = result ? NULL : opendir("/proc/self/task");
-    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        lock();
-        if (tid > 0 && tid != own_thread_id())
-            arm(memory, tid);
-        locked = false;
-    }
-    if (threads)
-        closedir(threads);
+    if (!result)
+        arm_other_threads(memory);
     connection_release();
     return result;
 }
